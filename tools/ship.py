@@ -15,6 +15,9 @@ def main() -> None:
     arguments = parser.parse_args()
     record = checkpoint.read_record(arguments.run)
     policies = checkpoint.read_policies(arguments.run, record, torch.device("cpu"))
+    settings = record["settings"]  # `mrl evaluate` uses these options, and no file goes along.
+    options = settings["env_options"].items()
+    settings["env_options"] = {k: v for k, v in options if not str(v).endswith(".npz")}
     checkpoint.save(arguments.folder, policies, {key: record[key] for key in ("steps", "settings")})
 
 
