@@ -1,7 +1,7 @@
 env: leduc-poker
 # The critic, and only the critic, also sees the hidden cards. That takes their luck out of the advantages.
 env_options: {privileged: true}
-steps: 20000000
+steps: 50000000
 num_envs: 2048
 algorithm:
   kind: ppo
@@ -18,7 +18,7 @@ algorithm:
   normalise_advantages: false
   normalise_rewards: false
   entropy_weight: {kind: linear, start: 0.6, end: 0.28}
-  magnet_weight: 0.3
+  magnet_weight: 1.0  # At 0.3, play still circles late in the run.
   magnet_rate: 0.03
 network:
   activation: relu
