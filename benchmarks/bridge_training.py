@@ -12,7 +12,7 @@ import yaml
 from benchmarks.measuring import peak_megabytes, time_calls
 
 Work = Callable[[int], int]
-STEPS = 150_000
+STEPS = 1_000_000  # Twenty updates, so that loading and first allocations weigh little.
 
 
 def training() -> Work:
