@@ -56,7 +56,7 @@ def solve_boards(boards: Sequence[Board], out: Path, progress: bool = False) -> 
         done = solved(boards, progress, journal)
         if out.suffix.lower() == ".npz":
             tables = {board.owner: board.tricks for board in done}
-            _write_archive(out, np.array([*tables]), np.array([*tables.values()]))
+            write_archive(out, np.array([*tables]), np.array([*tables.values()]))
         else:
             files.write(done, out)
 
@@ -77,7 +77,7 @@ def solve_series(out: Path, count: int, seed: int = SHIPPED_SEED, progress: bool
         with _journal_of(out) as journal:
             tables = _tables(new, progress, journal)
             more = np.array([tables[deal] for deal in new])
-            _write_archive(out, np.concatenate([owner, new]), np.concatenate([tricks, more]))
+            write_archive(out, np.concatenate([owner, new]), np.concatenate([tricks, more]))
     return len(new)
 
 
@@ -140,7 +140,8 @@ def _read_journal(journal: Path) -> dict[Owner, Table]:
     }
 
 
-def _write_archive(out: Path, owner: np.ndarray, tricks: np.ndarray) -> None:
+def write_archive(out: Path, owner: np.ndarray, tricks: np.ndarray) -> None:
+    """The inverse of `read_archive`. A kill leaves no half-written file."""
     archive = io.BytesIO()
     np.savez_compressed(archive, owner=owner.astype(np.int8), tricks=tricks.astype(np.int8))
     replace_file(out, archive.getvalue())
