@@ -34,6 +34,10 @@ _ALONE = object()
 _group: ContextVar[Any] = ContextVar("group", default=None)
 
 
+class LostWorkerError(MrlError):
+    """Another worker is gone. That is no fault of whatever this one was doing."""
+
+
 # Who is working.
 
 
@@ -252,7 +256,7 @@ def _exchange(collective: Callable[..., Any], *arguments: Any) -> None:
     try:
         collective(*arguments, group=_group.get())
     except RuntimeError as error:
-        raise MrlError(
+        raise LostWorkerError(
             f"another worker has ended or cannot be reached ({_gist(error)}). Its own output says "
             "why. A run that has a folder goes on from its last save with `mrl resume`."
         ) from error

@@ -81,6 +81,8 @@ class Trainer:
                 self._note_masks(name, rollout.mask[rollout.acting])
                 try:
                     learned[name] = self.algorithms[name].update(rollout, self.steps / total_steps)
+                except distributed.LostWorkerError:
+                    raise
                 except MrlError as error:
                     raise type(error)(f"after {self.steps:,} steps, {error}") from None
         if self._shared:
