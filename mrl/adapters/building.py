@@ -129,18 +129,18 @@ def resumed_options(env: Any, trained_on: str | None, options: Mapping[str, Any]
     return {key: value for key, value in options.items() if same or key in Hints._fields}
 
 
+def in_whole_rounds(episodes: int, env: Any) -> int:
+    """So many episodes or a few more, so that every entry of a list of games is played as often."""
+    mixed = isinstance(env, list | tuple) and any(entry != env[0] for entry in env)
+    return episodes + -episodes % len(env) if mixed else episodes
+
+
 def tables_to_evaluate(env: Any, episodes: int, batched: Collection[str]) -> int | None:
     """As many as pay for so many episodes. A game that is already built is played itself."""
     if isinstance(env, str) and (env in batched or env.startswith(from_vmas.PREFIX)):
         return min(episodes, 1024)
     if isinstance(env, Env):
         return None
-    if isinstance(env, list | tuple) and any(entry != env[0] for entry in env[episodes:]):
-        raise ConfigError(
-            f"must be at least {len(env)}, or the end of the list of environments would never be "
-            f"played. A multiple of {len(env)} gives all its entries the same weight.",
-            ["episodes"],
-        )
     return min(episodes, 16) if isinstance(env, str) or callable(env) else 1
 
 

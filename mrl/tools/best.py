@@ -8,7 +8,7 @@ from contextlib import nullcontext
 from typing import Any
 
 from mrl import distributed
-from mrl.adapters.building import is_batch, spare, tables_to_evaluate
+from mrl.adapters.building import in_whole_rounds, is_batch, spare, tables_to_evaluate
 from mrl.adapters.from_vector import VectorTables
 from mrl.envs import BUILT_IN
 from mrl.errors import ConfigError, MrlError, unknown, whole_number
@@ -74,8 +74,7 @@ class KeepBest:
         settings, options = run.settings, dict(self._options)
         hints = {name: options.pop(name, None) for name in ("mask", "teams")}
         games = run.source if self._given is None else self._given
-        entries = len(games) if isinstance(games, list | tuple) and games else 1
-        self._count = math.ceil(self.episodes / entries) * entries
+        self._count = in_whole_rounds(self.episodes, games)
         self._env = self._open(run, as_options(options.pop("env_options", None), **hints))
         self._normalisers = _paired_normalisers(run.env, self._env)
         keys = () if options.get("max_steps") else settings.info_keys  # A cut leaves no last info.

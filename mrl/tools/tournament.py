@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from tqdm import tqdm
 
-from mrl.adapters.building import inherited_options
+from mrl.adapters.building import in_whole_rounds, inherited_options
 from mrl.errors import MrlError, whole_number
 from mrl.states import seed_for
 from mrl.training.evaluation import MOST_EPISODES, evaluate, saved_games, tables_for
@@ -124,7 +124,7 @@ def round_robin(
         raise MrlError(
             'a round robin needs two or more players by name: {"mine": policy, "chance": "random"}.'
         )
-    matches, distinct = {}, {}
+    games, matches, distinct = in_whole_rounds(games, env), {}, {}
     given = as_options(env_options, teams=teams)
     options = inherited_options(env, saved_games(players.values()), given)
     with tables_for(env, games, players.values(), options) as built:

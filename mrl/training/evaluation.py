@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from mrl.adapters.building import inherited_options, tables_to_evaluate
+from mrl.adapters.building import in_whole_rounds, inherited_options, tables_to_evaluate
 from mrl.envs import BUILT_IN
 from mrl.errors import MrlError, whole_number
 from mrl.play import Env, Policy, Step
@@ -94,7 +94,7 @@ def evaluate(
         env_options: these, `mask` and `teams` are as in `train`. A saved run brings its own.
         info_keys: keys of `info`, whose values at the ends of episodes go into `Score.info`.
     """
-    episodes = whole_number("episodes", episodes, maximum=MOST_EPISODES)
+    episodes = in_whole_rounds(whole_number("episodes", episodes, maximum=MOST_EPISODES), env)
     seed = whole_number("seed", seed, minimum=0)
     cut = None if max_steps is None else whole_number("max_steps", max_steps)
     players = [*(policy.values() if isinstance(policy, Mapping) else [policy]), opponent]
@@ -155,12 +155,15 @@ def _play(
     number = torch.arange(env.num_envs)  # The episode at each table.
     results = torch.zeros(episodes, 2 + len(env.info_keys), dtype=torch.float64)
     limit = cut or max(LONGEST_EPISODE, getattr(env, "time_limit", None) or 0)
+    # Tables that may hold different games must not keep to one place in the rota.
+    cycle = episodes if env.made_from else math.lcm(env.num_envs, len(rota))
     games: set[tuple[int, int]] = set()  # Each is a place in the rota and a hash of the play.
     while (live := number < episodes).any():  # A table that is cut off waits for the next reset.
         env.reset(None if games else seed_for(seed, "evaluation environment"))
         lineup, tally, trails = Lineup(env, sides, generator, greedy), Tally(env), [0] * len(live)
         while live.any():
-            own, before = rota[number % len(rota)], env.current
+            place = (number + number // cycle) % len(rota)
+            own, before = rota[place], env.current
             lineup.seating = (~own).long().to(env.device)
             step, _ = lineup.play()
             moved = live & before.acting.any(-1).cpu()
@@ -180,7 +183,7 @@ def _play(
             if len(games) <= len(rota):  # With more, chance has shown itself.
                 trails = [hash(pair) for pair in zip(trails, _moves(env, before), strict=True)]
                 for table in done.nonzero()[:, 0].tolist():
-                    games.add((int(number[table]) % len(rota), trails[table]))
+                    games.add((int(place[table]), trails[table]))
                     trails[table] = 0
             number += done * env.num_envs
             live &= ~stuck & (number < episodes)

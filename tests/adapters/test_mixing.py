@@ -110,11 +110,40 @@ def test_the_list_says_how_many_tables_there_are():
         mrl.make([])
 
 
-def test_no_game_of_a_list_is_left_out_of_an_evaluation():
+def test_every_game_of_a_list_weighs_the_same_in_an_evaluation():
     games = [partial(Items, 3)] * 2 + [partial(Items, 3, bonus=100)] * 2
-    with pytest.raises(ConfigError, match="episodes: must be at least 4"):
-        mrl.evaluate("random", games, episodes=2)
-    assert mrl.evaluate("random", games[:2], episodes=1).mean < 4
+    assert len(mrl.evaluate("random", games[:2], episodes=1).returns) == 1
     for episodes in (1, 5):  # Half of the episodes pay the bonus twice.
+        assert 100 <= mrl.evaluate("random", games, episodes).mean <= 104
         mrl.train(games, callbacks=(keeper := mrl.KeepBest(episodes=episodes)), **QUICK)
         assert 102 <= keeper.score <= 104
+
+
+def test_each_game_of_a_list_is_played_from_each_side():
+    pettingzoo = pytest.importorskip("pettingzoo")
+
+    class Unfair(pettingzoo.ParallelEnv):
+        """Whatever they do, the first player takes the stake from the second."""
+
+        possible_agents, metadata = ("first", "second"), {}
+
+        def __init__(self, stake):
+            self.stake = stake
+
+        def observation_space(self, agent):
+            return spaces.Discrete(2)
+
+        action_space = observation_space
+
+        def reset(self, seed=None, options=None):
+            self.agents = list(self.possible_agents)
+            return dict.fromkeys(self.agents, 0), {agent: {} for agent in self.agents}
+
+        def step(self, actions):
+            (obs, info), self.agents = self.reset(), []
+            paid = {"first": self.stake, "second": -self.stake}
+            return obs, paid, dict.fromkeys(obs, True), dict.fromkeys(obs, False), info
+
+    games = [partial(Unfair, 1), partial(Unfair, 10)]
+    score = mrl.evaluate("random", games, episodes=4, teams=[0, 1])
+    assert sorted(score.returns) == [-10, -1, 1, 10]
