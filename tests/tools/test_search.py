@@ -172,7 +172,7 @@ def test_it_plays_matches_and_leaves_the_given_environment_alone(network):
     before = env.reset(seed=0)
     search = mrl.TreeSearch(network, env, 32)
     assert env.current is before
-    assert mrl.evaluate(search, env, 32).mean > 0.7
+    assert mrl.evaluate(search, env, 256).mean > 0.7
     assert mrl.evaluate("random", "tic-tac-toe", 16, opponent="search:12").mean < -0.3
 
 
