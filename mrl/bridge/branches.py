@@ -67,9 +67,9 @@ def branch_out(
         best, likeliest = chance.max(1)
         tried = (chance * (reach * learning)[:, None] / floor).clamp(max=1)
         tried[lines, likeliest] = 0
-        tried[tried < _RAREST] = 0
-        parent, call = (torch.rand(tried.shape, generator=generator) < tried).nonzero().unbind(1)
-        weight, share = reach[parent] / tried[parent, call], (chance / tried)[parent, call]
+        lot = torch.rand((len(deal), 1), generator=generator).clamp(min=_RAREST)
+        parent, call = (lot < tried).nonzero().unbind(1)
+        weight, share = (x / tried[parent, call] for x in (reach[parent], chance[parent, call]))
         branches = Branches(obs[parent], mask[parent], call, likeliest[parent], weight, weight)
 
         rows = torch.cat([lines, parent])

@@ -28,7 +28,9 @@ from mrl.optimisers import Optimiser, descend, trainable
 from mrl.play import NetworkPolicy, Rollout
 from mrl.play.players import ScriptedPolicy
 from mrl.schedules import Linear, Scheduled, value_at
-from mrl.specs import Group
+from mrl.specs import Group, only
+
+_ROWS = 1024  # So many positions at a time stay in the processor's cache.
 
 
 class Brancher(Algorithm):
@@ -45,8 +47,12 @@ class Brancher(Algorithm):
         self.updates = 0
 
     def update(self, rollout: Rollout, progress: float = 0.0) -> dict[str, float]:
-        config, deals = self.config, _dealt(rollout)
-        found = Branches(*(part.to(self.policy.device) for part in self._branch_out(deals)))
+        config, deals, generator = self.config, _dealt(rollout), self.generator
+        past = self.pool[int(torch.randint(config.copies, (), generator=generator))]
+        its_side = torch.randint(2, (len(deals),), generator=generator)
+        its_side[torch.rand(len(deals), generator=generator) < config.self_play] = -1
+        found = self.branch_out(deals, likely_tables(deals, generator), past, its_side)
+        found = Branches(*(part.to(self.policy.device) for part in found))
         rate = value_at(config.learning_rate, progress)
 
         tried, usual = self._log_chances(self.policy.network, found)
@@ -72,25 +78,17 @@ class Brancher(Algorithm):
             metrics |= {"lead": result.mean, "lead_error": result.error}
         return metrics
 
-    def _branch_out(self, deals: Deals) -> Branches:
-        """On some of the deals, one side is a past copy, which makes its likeliest calls."""
-        config, generator = self.config, self.generator
-        past = self.pool[int(torch.randint(config.copies, (), generator=generator))]
-        its_side = torch.randint(2, (len(deals),), generator=generator)
-        its_side[torch.rand(len(deals), generator=generator) < config.self_play] = -1
+    def branch_out(self, deals: Deals, tricks: Tensor, past: Network, its_side: Tensor) -> Branches:
+        """A `past` copy makes its likeliest calls for `its_side` [D], which is -1 in self-play."""
 
         def chances(obs: Tensor, mask: Tensor, deal: Tensor, seat: Tensor) -> tuple[Tensor, Tensor]:
             learning, logits = its_side[deal] != seat % 2, torch.empty(mask.shape)
             for network, asked in ((self.policy.network, learning), (past, ~learning)):
                 if len(rows := asked.nonzero()[:, 0]):
-                    if config.bfloat16:  # Its products are compiled anew for each number of rows.
-                        rows = torch.cat([rows, rows[:1].expand(-len(rows) % 32)])
-                    logits[rows] = self._logits(network, obs[rows], mask[rows]).float().cpu()
+                    logits[rows] = self._logits(network, obs[rows], mask[rows]).cpu()
             return logits.softmax(1), learning
 
-        tricks = likely_tables(deals, generator)
-        with torch.autocast(self.policy.device.type, torch.bfloat16, enabled=config.bfloat16):
-            return branch_out(Auctions.start(deals), tricks, chances, config.floor, generator)
+        return branch_out(Auctions.start(deals), tricks, chances, self.config.floor, self.generator)
 
     def _log_chances(self, network: Network, found: Branches) -> Tensor:
         """[2, E]: those of the call that was tried, and of the likeliest."""
@@ -98,10 +96,15 @@ class Brancher(Algorithm):
         return log_chances.gather(1, torch.stack([found.call, found.likeliest], 1)).T
 
     def _logits(self, network: Network, obs: Tensor, mask: Tensor) -> Tensor:
-        obs, mask = obs.to(self.policy.device), mask.to(self.policy.device)
-        outputs: dict[str, Tensor] = network({"observation": obs}, mask=mask)[0]
-        (logits,) = outputs.values()
-        return logits.masked_fill(~mask, -torch.inf)
+        device, half, count = self.policy.device, self.config.bfloat16, len(obs)
+        spare = (0, 0, 0, -count % 32 * half)  # bfloat16 compiles anew for each number of rows.
+        obs, mask = (nn.functional.pad(x.to(device), spare) for x in (obs, mask))
+        with torch.autocast(device.type, torch.bfloat16, enabled=half):
+            parts = [
+                only(network({"observation": seen}, mask=legal)[0])
+                for seen, legal in zip(obs.split(_ROWS), mask.split(_ROWS), strict=True)
+            ]
+        return torch.cat(parts).float().masked_fill(~mask, -torch.inf)[:count]
 
 
 class Branching(AlgorithmConfig, kind="branching"):
@@ -118,14 +121,14 @@ class Branching(AlgorithmConfig, kind="branching"):
     """In IMPs. A call that is worse by this much tends to become e times less likely."""
     magnet_weight: Scheduled = 0.0
     """In IMPs: the weight of KL(policy || start), for a bidder that is to stay like its start."""
-    floor: Positive = 0.15
+    floor: Positive = 0.05
     """An auction this likely is always tried, and one a tenth as likely one time in ten."""
     self_play: Share = 0.5
     """The share of deals on which it holds all four seats. On the others it meets a past copy."""
     copies: Count = 4
     copy_every: Count = 400
     bfloat16: bool = False
-    """Bid the branches out in half precision: quicker where the processor has it, else slower."""
+    """Run the network in half precision: quicker where the processor has it, else slower."""
     match_every: Count | None = 100
     match_deals: Count = 4000
     """The metric "lead" is an `estimated_match` against the start, every so many updates."""
@@ -161,4 +164,5 @@ class Branching(AlgorithmConfig, kind="branching"):
 def _dealt(rollout: Rollout) -> Deals:
     """The boards of a rollout, from what the four seats saw before the first call."""
     bits, dealer = rollout.obs["observation"][0].cpu(), rollout.acting[0].cpu().long().argmax(1)
-    return Deals(bits[..., PUBLIC:].argmax(1).to(torch.int8), dealer, bits[:, 0, [1, 3]].bool())
+    owner = (bits[..., PUBLIC:] * torch.arange(4)[:, None]).sum(1, dtype=torch.int8)
+    return Deals(owner, dealer, bits[:, 0, [1, 3]].bool())

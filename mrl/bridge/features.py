@@ -84,7 +84,7 @@ class _FirstLayer(nn.Module):
     def forward(self, bits: Tensor) -> Tensor:
         features: Tensor = self.derived(_derive(bits))
         if torch.compiler.is_compiling() or not bits.is_cpu or torch.is_autocast_enabled("cpu"):
-            return features + bits.float() @ self.rows
+            return features.addmm(bits.to(features.dtype), self.rows)
         # One bit in twenty is set, so adding up their rows takes half the time of a product.
         row, column = bits.nonzero().unbind(1)
         starts = torch.searchsorted(row.contiguous(), torch.arange(len(bits)))
@@ -92,48 +92,52 @@ class _FirstLayer(nn.Module):
 
 
 def _at_least(counts: Tensor, low: int, high: int) -> Tensor:
-    """[N, ...] -> [N, K]: whether each count reaches `low`, `low + 1`, ... `high`."""
-    steps = torch.arange(low - 1, high, device=counts.device)
-    return (counts[..., None] - steps).clamp(0, 1).flatten(1)
+    """[..., N] -> [K, N]: whether each count reaches `low`, `low + 1`, ... `high`."""
+    steps = torch.arange(low - 1, high, device=counts.device)[:, None]
+    return (counts[..., None, :] - steps).clamp(0, 1).flatten(0, -2)
 
 
 def _derive(bits: Tensor) -> Tensor:
-    """Bits [N, 428 or more] -> features [N, F] of about unit size."""
-    bits = bits.to(torch.int8)
-    actions = bits[:, FIRST_BID_BIT:PUBLIC].unflatten(1, (BIDS, 12)).transpose(1, 2).contiguous()
-    number = torch.arange(1, BIDS + 1, device=bits.device, dtype=bits.dtype)
-    # Bids count from 1 here, so that 0 is none. [N, made / doubled / redoubled, seat]
-    latest = (actions * number).amax(-1).float().unflatten(1, (3, 4))
-    first = (BIDS + 1 - (actions[:, :4] * number.flip(0)).amax(-1).float()) % (BIDS + 1)
-    highest = latest[:, 0].amax(-1, keepdim=True)
-    landmarks = torch.cat([highest, latest[:, 0], first], dim=1)  # [N, 9]
+    """Bits [N, 428 or more] -> features [N, F] of about unit size.
+
+    Meanwhile N is the last axis: the others are so short that loops along them take thrice as long.
+    """
+    bits = bits.to(torch.int8).T.contiguous()
+    actions = bits[FIRST_BID_BIT:PUBLIC].unflatten(0, (BIDS, 12))
+    number = torch.arange(1, BIDS + 1, device=bits.device, dtype=bits.dtype)[:, None, None]
+    # Bids count from 1 here, so that 0 is none. [made / doubled / redoubled, seat, N]
+    latest = (actions * number).amax(0).float().unflatten(0, (3, 4))
+    first = (BIDS + 1 - (actions[:, :4] * number.flip(0)).amax(0).float()) % (BIDS + 1)
+    highest = latest[0].amax(0, keepdim=True)
+    landmarks = torch.cat([highest, latest[0], first])  # [9, N]
     levels = ((landmarks + 4) / 5).floor()
     strain = (landmarks - 1 - 5 * (levels - 1)).masked_fill(landmarks == 0, -1)
-    strains = (strain[..., None] == torch.arange(5, device=bits.device)).float()
+    strains = (strain[:, None] == torch.arange(5, device=bits.device)[:, None]).float()
+    by_strain = actions[:, :4].float().unflatten(0, (7, 5)).sum(0)
     auction = [
-        strains.flatten(1),
+        strains.flatten(0, 1),
         levels / 3,
-        _at_least(levels[:, 0], 1, 7),
-        ((latest == highest[..., None]) & (latest > 0)).flatten(1).float(),
-        (latest[:, 1] > 0).float(),
-        actions[:, :4].float().unflatten(2, (7, 5)).sum(2).flatten(1),  # Bids by seat and strain.
+        _at_least(levels[0], 1, 7),
+        ((latest == highest) & (latest > 0)).flatten(0, 1).float(),
+        (latest[1] > 0).float(),
+        by_strain.transpose(0, 1).flatten(0, 1),  # How often each seat has bid each strain.
     ]
-    if bits.shape[1] == PUBLIC:
-        return torch.cat(auction, dim=1)
+    if len(bits) == PUBLIC:
+        return torch.cat(auction).T
 
-    cards = bits[:, PUBLIC:PRIVATE].float()
-    lengths, points = suit_lengths(cards), suit_points(cards)
-    total = points.sum(-1, keepdim=True)
-    in_suit = strains[..., :4]  # What the observer holds in the suits that have been bid.
+    cards = bits[PUBLIC:PRIVATE].float().T
+    lengths, points = suit_lengths(cards).T.contiguous(), suit_points(cards).T.contiguous()
+    total = points.sum(0, keepdim=True)
+    in_suit = strains[:, :4]  # What the observer holds in the suits that have been bid.
     hand = [
         _at_least(lengths, 2, 7),
         _at_least(total, 5, 22),
-        _at_least(lengths.amax(-1), 5, 7),
-        _at_least(lengths.amin(-1), 1, 3),
+        _at_least(lengths.amax(0), 5, 7),
+        _at_least(lengths.amin(0), 1, 3),
         (total - 10) / 4,
-        (controls(cards)[:, None] - 3) / 2,
+        (controls(cards)[None] - 3) / 2,
         points / 4,
-        _at_least((in_suit * lengths[:, None]).sum(-1), 2, 5),
-        (in_suit * points[:, None]).sum(-1) / 4,
+        _at_least((in_suit * lengths).sum(1), 2, 5),
+        (in_suit * points).sum(1) / 4,
     ]
-    return torch.cat([*auction, *hand], dim=1)
+    return torch.cat([*auction, *hand]).T

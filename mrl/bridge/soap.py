@@ -54,7 +54,8 @@ def _step(weight: Tensor, gradient: Tensor, state: dict[str, Tensor], group: Any
         gradient = state["left_axes"].T @ gradient @ state["right_axes"]
     mean = state["mean"].lerp_(gradient, 1 - first) / (1 - first**step)
     square = state["square"].lerp_(gradient.square(), 1 - second) / (1 - second**step)
-    change = mean / (square.sqrt() + group["eps"])
+    # New axes can bring a large mean to where the squares were 0. Adam's own steps stay below this.
+    change = (mean / (square.sqrt() + group["eps"])).clamp_(-3, 3)
     if is_matrix:
         change = state["left_axes"] @ change @ state["right_axes"].T
     weight.sub_(change, alpha=group["lr"] * min(step / (2 * every), 1))

@@ -114,6 +114,17 @@ def test_soap_solves_a_badly_scaled_problem_that_adam_cannot():
     assert errors[1] < 0.1 * errors[0]
 
 
+def test_soap_takes_no_leap_when_its_axes_turn():
+    for seed in range(5):
+        generator = torch.Generator().manual_seed(seed)
+        weight = torch.nn.Parameter(torch.zeros(30, 30))
+        built = bridge.Soap(every=4).build([weight])
+        for step in range(12):  # Gradients of rank one, or none, as from a single deal.
+            left, right = torch.randn(2, 30, generator=generator).relu() * (step % 3 == 2)
+            descend(built, left @ weight @ right, 1, 1e-3, None)
+        assert weight.norm() < 12 * 3 * 1e-3 * 30
+
+
 def test_a_resumed_run_is_the_same_as_an_unbroken_one(tmp_path):
     soap, network = bridge.Soap(every=2), bridge.agent(width=8, critic=None)
     method = bridge.Branching(optimiser=soap, copies=2, copy_every=2, match_every=3, match_deals=8)
