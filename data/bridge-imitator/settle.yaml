@@ -10,5 +10,6 @@ algorithm:
   optimiser: {kind: soap, every: 10}
   entropy_weight: 0.0
   magnet_weight: 0.4
+  floor: 0.15
   copies: 1
   match_every: null

@@ -20,8 +20,8 @@ class Partner(Search):
     """Search among the calls whose meaning in the natural system fits the hand.
 
     Args:
-        adviser: the bidder whose judgement ranks those calls, or its name. It need not know the
-            system. By default the shipped "bridge".
+        adviser: the bidder whose judgement ranks those calls, or its name. It need not keep to the
+            system, but should mean much the same by its calls. By default "bridge-adviser".
         beliefs: the model that proposes deals, as for `Search`.
         bidder: stands in for all four players in the search, so it should bid the system. By
             default the shipped "bridge-imitator".
@@ -52,7 +52,7 @@ class Partner(Search):
             temperature=temperature,
             seed=seed,
         )
-        adviser = shipped.data_folder() / "bridge" if adviser is None else adviser
+        adviser = shipped.data_folder() / "bridge-adviser" if adviser is None else adviser
         self.adviser = private_bidder(adviser, self.group, "adviser")
 
     def prior(self, bits: Tensor, mask: Tensor) -> Tensor:

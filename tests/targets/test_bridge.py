@@ -18,10 +18,6 @@ from mrl.teach.widgets.bridge_bidding import holding
 pytestmark = pytest.mark.slow
 
 
-def missed(reason):
-    return pytest.mark.xfail(strict=True, reason=reason, raises=AssertionError)
-
-
 def shown(words, result):
     print(f"\n{words}: {result}")
     return result
@@ -60,9 +56,8 @@ def leads():
     }
 
 
-@pytest.mark.parametrize("gap", [0.22, pytest.param(0.15, marks=missed("it is 0.19 behind"))])
-def test_the_imitator_is_little_behind_its_teacher(leads, gap):
-    assert leads["bridge-imitator"] >= -gap
+def test_the_imitator_is_little_behind_its_teacher(leads):
+    assert leads["bridge-imitator"] >= -0.15
 
 
 def test_the_imitator_is_little_behind_its_teacher_by_estimated_tricks():
@@ -70,9 +65,8 @@ def test_the_imitator_is_little_behind_its_teacher_by_estimated_tricks():
     assert shown("imitator against natural, estimated", result).mean >= -0.15
 
 
-@pytest.mark.parametrize("least", [0.6, pytest.param(1, marks=missed("it leads by 0.64"))])
-def test_the_bidder_beats_the_natural_one(leads, least):
-    assert leads["bridge"] >= least
+def test_the_bidder_beats_the_natural_one(leads):
+    assert leads["bridge"] >= 1
 
 
 def test_the_bidder_beats_the_imitator():
@@ -88,12 +82,7 @@ def gains(released):
 
 
 def test_the_bidder_beats_the_released_one(gains):
-    assert gains["estimated"].mean >= 0.06
-    assert gains["exact"].mean > 0
-
-
-@missed("it leads by a tenth of an IMP")
-def test_the_bidder_beats_the_released_one_by_three_tenths(gains):
+    assert gains["estimated"].mean >= 0.3
     assert gains["exact"].mean >= 0.3
 
 
@@ -112,15 +101,9 @@ def elsewhere(released, request):
     return exact, estimated
 
 
-def test_against_others_it_is_no_worse_than_the_released_one(elsewhere):
+def test_against_others_it_is_clearly_better_than_the_released_one(elsewhere):
     (exact, _), (estimated, error) = elsewhere
     assert exact > 0
-    assert estimated > -error
-
-
-@missed("the gain is within two standard errors of 0")
-def test_against_others_it_is_clearly_better_than_the_released_one(elsewhere):
-    _, (estimated, error) = elsewhere
     assert estimated > 2 * error
 
 

@@ -34,7 +34,7 @@ MATCHES = {
     "bridge": _USUAL,
     "search": [*_USUAL, ("itself", "bridge")],
 }
-_MODELS = ("bridge", "bridge-imitator", "bridge-beliefs", "bridge-tricks")
+_MODELS = ("bridge", "bridge-adviser", "bridge-imitator", "bridge-beliefs", "bridge-tricks")
 _KEY = ("bidder", "beside", "against", "weights")
 _FIELDS = {*_KEY, "imps", "calls", "other_than_pass", "answers"}
 
