@@ -47,7 +47,7 @@ class ActionMask(Adapted):
         self.env: Env = env
         self.generator, self.referee, self.made_from = env.generator, env.referee, env.made_from
         self.turn_based, self.restorable = env.turn_based, env.restorable
-        self.dependent = env.dependent
+        self.dependent, self.games_differ = env.dependent, env.games_differ
         self._spec = super().action_spec
         with suppress(MrlError):  # It may not have been reset yet.
             self._follow(env.current)

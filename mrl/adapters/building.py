@@ -33,7 +33,9 @@ def build(
     if is_batch(source):
         _check_batch(source, num_envs, workers)
     if isinstance(source, list | tuple):
-        return _listed(source, workers, device, options)
+        tables = _listed(source, workers, device, options)
+        tables.games_differ = _is_mixed(source)
+        return tables
     builds = callable(source) and not isinstance(source, Env)
     parameters = parameters_of(source) if builds else {}
     hints, options = _hints_in(options, parameters)
@@ -131,8 +133,11 @@ def resumed_options(env: Any, trained_on: str | None, options: Mapping[str, Any]
 
 def in_whole_rounds(episodes: int, env: Any) -> int:
     """So many episodes or a few more, so that every entry of a list of games is played as often."""
-    mixed = isinstance(env, list | tuple) and any(entry != env[0] for entry in env)
-    return episodes + -episodes % len(env) if mixed else episodes
+    return episodes + -episodes % len(env) if _is_mixed(env) else episodes
+
+
+def _is_mixed(source: Any) -> bool:
+    return isinstance(source, list | tuple) and any(entry != source[0] for entry in source)
 
 
 def tables_to_evaluate(env: Any, episodes: int, batched: Collection[str]) -> int | None:

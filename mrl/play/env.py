@@ -41,6 +41,7 @@ class Env(ABC):
     info_keys: tuple[str, ...] = ()  # What is read from `info` as each episode ends.
     plain_options: Mapping[str, Any] = {}  # Options in a form that a saved run can hold.
     made_from: tuple[str, dict[str, Any]] | None = None  # The name and options that `make` got.
+    games_differ = False  # Whether the tables were made from a list of different games.
 
     def __init__(
         self,

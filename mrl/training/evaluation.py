@@ -155,8 +155,8 @@ def _play(
     number = torch.arange(env.num_envs)  # The episode at each table.
     results = torch.zeros(episodes, 2 + len(env.info_keys), dtype=torch.float64)
     limit = cut or max(LONGEST_EPISODE, getattr(env, "time_limit", None) or 0)
-    # Tables that may hold different games must not keep to one place in the rota.
-    cycle = episodes if env.made_from else math.lcm(env.num_envs, len(rota))
+    # A table with a game of its own must not keep to one place in the rota.
+    cycle = math.lcm(env.num_envs, len(rota)) if env.games_differ else episodes
     games: set[tuple[int, int]] = set()  # Each is a place in the rota and a hash of the play.
     while (live := number < episodes).any():  # A table that is cut off waits for the next reset.
         env.reset(None if games else seed_for(seed, "evaluation environment"))

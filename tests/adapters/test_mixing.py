@@ -147,3 +147,5 @@ def test_each_game_of_a_list_is_played_from_each_side():
     games = [partial(Unfair, 1), partial(Unfair, 10)]
     score = mrl.evaluate("random", games, episodes=4, teams=[0, 1])
     assert sorted(score.returns) == [-10, -1, 1, 10]
+    for one_game in games[0], games[0]():  # There the teams simply alternate.
+        assert mrl.evaluate("random", one_game, episodes=40, teams=[0, 1]).returns == (1, -1) * 20
