@@ -91,7 +91,8 @@ class Search(Policy):
     Args:
         bidder: a feed-forward one, or its name. It proposes the calls, and stands in for all four
             players, both in reading their past calls and in finishing the auction.
-        beliefs: a feed-forward belief model, or its name. It proposes the deals.
+        beliefs: a feed-forward belief model, or its name. It proposes the deals. By default one
+            that watched the shipped "bridge" or, for any other bidder, the natural system.
         candidates: the most calls to try.
         doubt: a call is tried if it is at least this many times as likely as the favourite.
         deals: on how many deals they are tried.
@@ -108,9 +109,9 @@ class Search(Policy):
         beliefs: Any = None,
         *,
         candidates: int = 4,
-        doubt: float = 0.02,
-        deals: int = 32,
-        proposals: int = 128,
+        doubt: float = 0.005,
+        deals: int = 64,
+        proposals: int = 512,
         temperature: float = 0.1,
         seed: int = 0,
     ) -> None:
@@ -122,9 +123,10 @@ class Search(Policy):
         self.doubt = _number("doubt", doubt, highest=1)
         self.temperature = _number("temperature", temperature, highest=1000)
 
+        usual = "bridge-search-beliefs" if bidder in (None, "bridge") else "bridge-beliefs"
         bidder = shipped.data_folder() / "bridge" if bidder is None else bidder
         self.bidder = private_bidder(bidder, self.group, "bidder")
-        beliefs = shipped.data_folder() / "bridge-beliefs" if beliefs is None else beliefs
+        beliefs = shipped.data_folder() / usual if beliefs is None else beliefs
         self.beliefs: Any = beliefs if isinstance(beliefs, Policy) else load(beliefs)
         heads_of(self.beliefs)  # Refuses a model that holds no beliefs.
         imagining.refuse_unless_private(self.beliefs, "beliefs")

@@ -249,6 +249,15 @@ def test_bad_settings_are_named(beliefs, setting):
         bridge.Search("pass", beliefs, **setting)
 
 
+def test_the_default_beliefs_suit_the_bidder():
+    deals, free, systematic = bridge.load_deals("validation")[:200], "bridge", "bridge-imitator"
+    defaults = {free: bridge.Search().beliefs, systematic: bridge.Search(systematic).beliefs}
+    for bidder in defaults:
+        boards = bridge.bid_boards(bidder, deals)
+        losses = {k: bridge.belief_report(v, boards).overall.log_loss for k, v in defaults.items()}
+        assert min(losses, key=losses.get) == bidder
+
+
 def test_unfit_models_are_refused(beliefs):
     with pytest.raises(mrl.ConfigError, match="memory"):
         bridge.Search(untrained(bridge.agent("lstm", 8, None)), beliefs)

@@ -14,11 +14,11 @@ def result():
     return result
 
 
-def test_search_adds_to_the_shipped_bidder(result):
-    assert result.mean > result.error
+def test_search_adds_a_fifth_of_an_imp_to_the_shipped_bidder(result):
+    assert result.mean >= 0.2
+    assert result.mean > 2 * result.error
 
 
-@pytest.mark.xfail(strict=True, reason="it adds 0.14", raises=AssertionError)
-@pytest.mark.parametrize("least", [0.2, 0.33])
-def test_search_adds_much_to_the_shipped_bidder(result, least):
-    assert result.mean >= least
+@pytest.mark.xfail(strict=True, reason="it adds 0.32", raises=AssertionError)
+def test_search_adds_a_third_of_an_imp_to_the_shipped_bidder(result):
+    assert result.mean >= 0.33

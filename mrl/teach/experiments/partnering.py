@@ -34,7 +34,6 @@ MATCHES = {
     "bridge": _USUAL,
     "search": [*_USUAL, ("itself", "bridge")],
 }
-_MODELS = ("bridge", "bridge-adviser", "bridge-imitator", "bridge-beliefs", "bridge-tricks")
 _KEY = ("bidder", "beside", "against", "weights")
 _FIELDS = {*_KEY, "imps", "calls", "other_than_pass", "answers"}
 
@@ -109,7 +108,7 @@ def mean_and_error(imps: Sequence[float]) -> tuple[float, float]:
 
 def shipped_weights() -> str:
     """A fingerprint of the models that these bidders use. Their files are named by content."""
-    names = [path.name for m in _MODELS for path in sorted((data_folder() / m).glob("policy-*"))]
+    names = sorted(path.name for path in data_folder().glob("bridge*/policy-*"))
     return hashlib.sha256(" ".join(names).encode()).hexdigest()[:12]
 
 

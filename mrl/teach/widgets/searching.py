@@ -21,7 +21,8 @@ from mrl.teach.plots import new_figure
 def close_call(bidder: Any, beliefs: Any, played: Sequence[Board]) -> Board:
     """Of the 12 closest calls after four to six others, the one with the most even weights."""
     turns = [(board, turn) for board in played for turn in range(len(board.calls))]
-    search, seen = Search(bidder, beliefs, candidates=1, deals=128), positions(played)
+    search = Search(bidder, beliefs, candidates=1, deals=128, proposals=128)
+    seen = positions(played)
     second = probabilities(search.bidder, seen.obs, seen.mask).topk(2).values[:, 1]
     midway = torch.tensor([4 <= turn <= 6 for _, turn in turns])
     closest = [turns[row] for row in (second * midway).topk(12).indices]
@@ -119,7 +120,7 @@ def draw_misleading_call(played: Sequence[Board]) -> drawing.Drawing:
 
 def figure(imps: Tensor) -> str:
     """The mean and standard error of results by board, as in "+0.25 ± 0.07"."""
-    return "{:+.2f} ± {:.2f}".format(*mean_and_error(imps.tolist()))
+    return "{:+z.2f} ± {:.2f}".format(*mean_and_error(imps.tolist()))
 
 
 def draw_masks(board: Board, masks: Mapping[str, Tensor]) -> drawing.Drawing:
