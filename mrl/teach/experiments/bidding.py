@@ -167,7 +167,7 @@ def table(results: Sequence[Result]) -> str:
         "|---|---|---|---|---|---|---|---|",
     ]
     for row in pooled(results):
-        cells = [f"{row[key][0]:+.2f} ± {row[key][1]:.2f}" for key in _MEASURES]
+        cells = [f"{row[key][0]:+z.2f} ± {row[key][1]:.2f}" for key in _MEASURES]
         lines.append(
             f"| {row['variant']} | {row['seeds']} | {' | '.join(cells[:3])} | {cells[3][1:]} "
             f"| {round(row['steps'], -3):,.0f} | {row['explained_variance']:.2f} |"
