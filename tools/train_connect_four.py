@@ -1,8 +1,8 @@
-"""Train the Connect Four model on by expert iteration: python tools/train_connect_four.py START OUT
+"""Train a Connect Four model by expert iteration: python tools/train_connect_four.py SETTINGS OUT
 
-It is `mrl train data/connect-four/search.yaml` with two savings. Half of each minibatch is seen in
-a mirror, since the rules know no left and right. And the convolutions run in bfloat16, which is
-twice as fast on a processor that has it.
+It is `mrl train SETTINGS --out OUT` with two savings. Half of each minibatch is seen in a mirror,
+since the rules know no left and right. And the convolutions run in bfloat16, which is twice as
+fast on a processor that has it.
 """
 
 import argparse
@@ -19,7 +19,6 @@ from mrl.algorithms import variants
 from mrl.algorithms.minibatches import Batch
 from mrl.config import read_yaml
 from mrl.nets.tower import Tower
-from mrl.shipped import data_folder
 
 _source_for, _forward = variants.source_for, Tower.forward
 
@@ -51,22 +50,21 @@ def in_bfloat16(tower: Tower, *arguments: Any, **options: Any) -> Any:
     return features.float(), memory
 
 
-def train(start: Path, out: Path, bfloat16: bool = True, **changes: Any) -> mrl.Run:
-    settings = read_yaml((data_folder() / "connect-four/search.yaml").read_text(encoding="utf-8"))
+def train(settings: Path, out: Path, bfloat16: bool) -> mrl.Run:
     with (
         patch.object(variants, "source_for", mirroring_source),
         patch.object(Tower, "forward", in_bfloat16 if bfloat16 else _forward),
     ):
-        return mrl.train(**settings | {"start": str(start), "out": out} | changes)
+        return mrl.train(**read_yaml(settings.read_text(encoding="utf-8")), out=out)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("start", type=Path)
+    parser.add_argument("settings", type=Path)
     parser.add_argument("out", type=Path)
     parser.add_argument("--float32", action="store_true", help="for a processor without bfloat16")
     arguments = parser.parse_args()
-    train(arguments.start, arguments.out, not arguments.float32)
+    train(arguments.settings, arguments.out, not arguments.float32)
 
 
 if __name__ == "__main__":

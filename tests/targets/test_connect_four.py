@@ -24,14 +24,7 @@ def test_the_shipped_model_is_judged_from_the_empty_board():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("simulations", "most"),
-    [
-        (0, 0.13),
-        (200, 0.11),
-        pytest.param(200, 0.08, marks=pytest.mark.xfail(strict=True, reason="it makes 10.1%")),
-    ],
-)
+@pytest.mark.parametrize(("simulations", "most"), [(0, 0.13), (200, 0.08)])
 def test_the_shipped_model_makes_few_mistakes(simulations, most):
     pytest.importorskip("bitbully")
     assert mistakes_with(simulations) <= most
