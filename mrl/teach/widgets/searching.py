@@ -120,7 +120,8 @@ def draw_misleading_call(played: Sequence[Board]) -> drawing.Drawing:
 
 def figure(imps: Tensor) -> str:
     """The mean and standard error of results by board, as in "+0.25 ± 0.07"."""
-    return "{:+z.2f} ± {:.2f}".format(*mean_and_error(imps.tolist()))
+    mean, error = mean_and_error(imps.tolist())
+    return f"{mean:+z.2f} ± {error:.2f}"
 
 
 def draw_masks(board: Board, masks: Mapping[str, Tensor]) -> drawing.Drawing:
